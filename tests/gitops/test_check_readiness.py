@@ -65,6 +65,21 @@ def test_a_build_fails_just_where_kustomizes_does(tmp_path, tools, top, rule):
     assert (errors, built.returncode != 0) == ({rule} - {None}, bool(rule)), built.stderr
 
 
+@pytest.mark.parametrize(
+    ("ignoring", "top", "errors"),
+    [
+        (False, kustomization("a.yaml"), ["missing-path"]),
+        (True, kustomization("a.yaml"), []),
+        (True, kustomization("a.yaml", "twin.yaml"), ["duplicate-object"]),
+        (True, kustomization("a.yaml", components=["gone"]), ["missing-path"]),
+    ],
+)
+def test_flux_forgives_only_its_own_missing_components(tmp_path, ignoring, top, errors):
+    entry = flux("apps", "apps", components=["part", "absent"], ignoreMissingComponents=ignoring)
+    findings = found(tmp_path, FILES | {"clusters/prod/apps.yaml": entry, TOP: top})
+    assert {name for name, severity, _ in findings if severity == "error"} == set(errors)
+
+
 def source(name, **metadata):
     return obj("source.toolkit.fluxcd.io/v1", "HelmRepository", name, metadata)
 
