@@ -39,6 +39,7 @@ def _account(name: str, request: Json, sandbox: SandboxDetails) -> tuple[Account
 
 
 def forget(state: State) -> None:
+    _forget_rollouts(state, {job.cluster_id for job in state.jobs.readable([]) if job.simulated})
     for run in [run for run in state.jobs.runs.readable([]) if run.simulated]:
         state.jobs.runs.delete(run.run_id or run.id)
     for job in list(state.jobs.readable([])):
@@ -54,3 +55,10 @@ def forget(state: State) -> None:
         by_name = (state.clusters, state.spaces, state.spaces.ailing, state.jobs.live, state.jobs.unfinished)
         named = [records.deleting(job.name) for records in by_name]
         state.jobs.delete(job.id, *(named if holder and holder.job_id == job.id else []))
+
+
+def _forget_rollouts(state: State, gone: set[str]) -> None:
+    """One that also has a real member stays, and skips the others."""
+    for rollout in list(state.rollouts.readable([])):
+        if rollout.members and all(member.cluster_id in gone for member in rollout.members):
+            state.rollouts.erase(rollout)

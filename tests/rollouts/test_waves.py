@@ -14,6 +14,7 @@ from slipway.services.rollouts.conductor import conduct
 from slipway.services.rollouts.requests import Rollouts
 from slipway.upkeep.retention import tidy
 from slipway.upkeep.sweep import sweep
+from slipway_embedded import simulated
 from tests.rollouts.helpers import OLD, UPGRADE, Driven, called, checks, jobs_by_rollouts, make, planned
 from tests.support.crashes import Calls
 from tests.support.rig import in_ci_only_on
@@ -105,7 +106,7 @@ def test_a_soak_counts_only_the_time_in_which_the_wave_before_was_seen_healthy(r
     assert (waits(), waits(), heard(rig).count("rollout.waiting")) == (*["It needs approval."] * 2, 1)
     with pytest.raises(SlipwayError, match="Wave 1 is not the one"):
         rollout.ask.approve(rollout.id, 1)
-    rollout.ask.approve(rollout.id, 2)
+    assert rollout.ask.approve(rollout.id, 2).wave.waiting is None
     assert rollout.sweep()["b"] == "running"
 
     (pool,) = rig.state.spaces.get("a").pools
@@ -301,3 +302,17 @@ def test_whoever_writes_just_before_a_members_job_wins(rig, rival):
     with patch.object(rig.state.table, "write", overtaken):
         rollout.sweep()
     assert jobs_by_rollouts(rig) == {"a twin": {"a": 1}, "a pause": {}, "a colleague": {"b": 1}}[rival]
+
+
+@in_ci_only_on("gcp")
+def test_a_discarded_sandbox_takes_its_rollouts_and_frees_their_names(rig):
+    make(rig, "demo")
+    rollout = Driven(rig, {"approval": True})
+    job = rig.jobs.latest("demo")
+    rig.state.jobs.update(job.id, lambda job: setattr(job, "simulated", False))
+    simulated.forget(rig.state)
+    assert rollout.now.status == "running"
+
+    rig.state.jobs.update(job.id, lambda job: setattr(job, "simulated", True))
+    simulated.forget(rig.state)
+    assert (list(rig.state.rollouts.names()), list(rig.state.rollouts.open.names())) == ([], [])

@@ -29,8 +29,13 @@ class RolloutRecords(Records[Rollout]):
         for item in news:
             self._outbox.try_to_send(item)
 
+    def erase(self, rollout: Rollout) -> None:
+        held = [self.open.deleting(_key(rollout))] if _entry(rollout) else []
+        owned = TeamRecords(self._table).forgetting(rollout.team, "rollouts", rollout.id)
+        self.delete(rollout.id, *held, *owned)
+
     def _indexes(self, before: Rollout | None, rollout: Rollout) -> list[Write]:
-        key, entry = f"{rollout.team or FLEET}/{rollout.name}", _entry(rollout)
+        key, entry = _key(rollout), _entry(rollout)
         if before and _entry(before) == entry:
             return []
         if not entry:
@@ -39,6 +44,10 @@ class RolloutRecords(Records[Rollout]):
             return [self.open.putting(key, entry, None if before else "")]
         owned = TeamRecords(self._table).index(rollout.team, "rollouts")
         return [self.open.putting(key, entry, ""), owned.putting(rollout.id, Mention())]
+
+
+def _key(rollout: Rollout) -> str:
+    return f"{rollout.team or FLEET}/{rollout.name}"
 
 
 def _entry(rollout: Rollout) -> OpenRollout | None:

@@ -135,7 +135,7 @@ class _Pass:
     def _erase_rollout(self, name: str) -> None:
         rollout = self._state.rollouts.get(name)
         if rollout and rollout.ended_at and rollout.ended_at < self._cutoff and not rollout.moves:
-            self._state.rollouts.delete(name, *self._state.teams.forgetting(rollout.team, "rollouts", name))
+            self._state.rollouts.erase(rollout)
 
     def _erase_job(self, job_id: str) -> None:
         if (job := self._state.jobs.get(job_id)) and self._is_spent(job):

@@ -77,13 +77,16 @@ class Rollouts:
 
         def approve(rollout: Rollout) -> None:
             wave = rollout.wave
-            asks = wave and (wave.approval or (wave.waiting and wave.waiting.reason == "approval"))
+            waits = wave and wave.waiting and wave.waiting.reason == "approval"
+            asks = wave and (wave.approval or wave.approved_by or waits)
             is_next = number is None or any(n == number and w is wave for n, w in enumerate(rollout.waves, 1))
             if not (wave and asks and is_next) or wave.started_at:
                 which = f"Wave {number} is not the one that" if number else f"No wave of {rollout.name}"
                 hint = "A wave can be approved once the one before it has finished."
                 raise SlipwayError("conflict", f"{which} waits for approval.", hint)
             wave.approved_by = wave.approved_by or self._asker
+            if waits:
+                wave.waiting = None
 
         return self._change(rollout_id, approve)
 
