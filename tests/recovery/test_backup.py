@@ -74,7 +74,8 @@ def test_the_commands(rig, run, tmp_path, monkeypatch):  # noqa: F811
     assert "--passphrase-file" in run("backup", "b.age", expect=2).err
     caveats = json.loads(run("backup", "b.age", "--passphrase-file=word", "-o", "json").out)["caveats"]
     assert any("job of begun was under way" in each for each in caveats)
-    assert any("sandbox-gcp is the sandbox's" in each for each in caveats)
+    (of_the_sandbox,) = [each for each in caveats if "sandbox" in each]
+    assert "sandbox-gcp" in of_the_sandbox
     content = (tmp_path / "b.age").read_bytes()
     assert (content[:18], (tmp_path / "b.age").stat().st_mode & 0o777) == (b"age-encryption.org", 0o600)
 

@@ -144,20 +144,21 @@ def caveats(backup: Backup, *, deployed: bool | None = None) -> Iterator[str]:
     """What will not work as it did. `deployed` says where it is going, if that is known."""
     for token in (secret.value for secret in backup.secrets if deployed and secret.name == _EMBEDDED_TOKEN):
         yield f"The embedded control plane's admin token works here. `slipway tokens revoke {token}` ends it."
+    accounts = {r.sort: r.data.get("value", {}) for r in backup.records if r.partition == "account"}
+    if simulated := [name for name, account in accounts.items() if account.get("simulated")]:
+        yield f"No sandbox or simulated cluster moves. The sandbox's accounts are: {', '.join(simulated)}."
+    for name, account in accounts.items():
+        if name not in simulated:
+            yield from _of_an_account(name, account, deployed)
     for record in backup.records:
         value = record.data.get("value", {})
-        if record.partition == "account":
-            yield from _of_an_account(record, deployed)
-        elif record.partition.split("#")[0] == "job" and value.get("status") in ("queued", "running"):
+        if record.partition.split("#")[0] == "job" and value.get("status") in ("queued", "running"):
             name = value.get("name")
             yield f"The job of {name} was under way, and cannot move. See `slipway status {name}`."
 
 
-def _of_an_account(record: Record, deployed: bool | None) -> Iterator[str]:
-    value, name = record.data.get("value", {}), record.sort
-    if value.get("simulated"):
-        yield f"The account {name} is the sandbox's, and no sandbox or simulated cluster moves."
-    elif value.get("signsInWith") == "local" or value.get("profile"):
+def _of_an_account(name: str, value: Json, deployed: bool | None) -> Iterator[str]:
+    if value.get("signsInWith") == "local" or value.get("profile"):
         yield f"The account {name} signs in with one machine's own credentials, which do not move."
     elif value.get("externalId"):
         can = (
