@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from aiohttp import StreamReader, web
+from aiohttp import ClientPayloadError, StreamReader, web
 from multidict import CIMultiDict
 
 from slipway_controller.auth import Caller
@@ -69,6 +69,8 @@ async def _relay(
     body = request.content if request.body_exists else None
     try:
         reply = await upstream.pool.send(request.method, request.raw_path, headers, body)
+    except ClientPayloadError as error:
+        return status(502, "ServiceUnavailable", f"zop-system reached the API server, but {error}")
     except FAILURES as error:
         return status(502, "ServiceUnavailable", f"zop-system cannot reach the API server: {error}")
     try:

@@ -142,6 +142,7 @@ def test_only_a_read_is_repeated_when_a_kept_connection_closes(relay, method, da
 def test_a_reply_with_no_sure_end_is_a_bad_gateway(relay, reply):
     seen = relay([reply, OK], twice())
     assert ([status for status, _ in seen.result], seen.connections) == ([502, 200], [0, 1])
+    assert (b"cannot reach" in seen.result[0][1]) == (reply is CLOSE)
 
 
 @pytest.mark.parametrize(
