@@ -330,7 +330,10 @@ def test_versions_that_stand_in_two_places_agree():
         == next(iter(CONTROLLER_RELEASES))
     )
     wheels = {line.split()[0] for line in (chart_folder / "requirements.txt").read_text().splitlines()}
-    assert wheels <= set((ROOT / "constraints.txt").read_text().split())
+    in_azure = (ROOT / "shared/slipway/clouds/azure/function/requirements.txt").read_text().split()
+    assert {*wheels, *in_azure} <= set((ROOT / "constraints.txt").read_text().split())
+    image = yaml.safe_load((chart_folder / "values.yaml").read_text())["pythonImage"]
+    assert f"FROM {image}\n" in (chart_folder.parent / "Dockerfile").read_text()
     runner_pins = set(
         re.findall(r"v(\d+\.\d+\.\d+)", (ROOT / "shared/slipway/clouds/common/tools.sh").read_text())
     )

@@ -301,7 +301,7 @@ def _in_production(stack):
     rig = stack.rig
     rig.aws.iam.demanded_boundary = boundary = aws.boundary_policy(rig)
     stack.api("PATCH", "/cloud-accounts/customer", {"permissionsBoundary": boundary})
-    file = FILE | aws.production_keys(rig)
+    file = FILE | aws.production_keys(rig) | {"controller": {"allowedCidrs": ["127.0.0.1/32"]}}
     job = _ends(stack, "succeeded", "POST", "/provisioning-jobs", file | {"encryption": None})
     # A key whose policy leaves out the nodes has its grants looked at.
     stack.api(
@@ -313,6 +313,7 @@ def _in_production(stack):
     fewer = {
         "deletionProtection": False,
         "privateEndpoint": None,
+        "controller": {"allowedCidrs": ["127.0.0.0/24"]},
         "network": file["network"] | {"nat": "single"},
     }
     _ends(stack, "succeeded", "PUT", SPACE, file | fewer)

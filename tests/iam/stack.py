@@ -67,6 +67,7 @@ class Stack:
             "SLIPWAY_PREFIX": roles.PREFIX,
             "SLIPWAY_TABLE": roles.PREFIX,
             "SLIPWAY_PARTITION": "aws",
+            "SLIPWAY_EGRESS_ADDRESS": "127.0.0.1",
             "SLIPWAY_DEAD_LETTER_QUEUE": f"{url}/{roles.ACCOUNT}/{roles.QUEUE}",
             "LAMBDA_TASK_ROOT": "unused",
         }

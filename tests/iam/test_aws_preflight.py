@@ -4,9 +4,9 @@ import json
 import subprocess
 
 import pytest
-from slipway.jobs.accounts import Accounts
 
 from slipway.clouds.aws.simulator import published_statements
+from slipway.services.accounts import Accounts
 from tests.iam.judge import FOLDER
 
 pytestmark = pytest.mark.iam

@@ -17,7 +17,7 @@ from tests.support import google_discovery
 from tests.support.clouds.gcp import REGION, gke, production_keys, publish_image
 from tests.support.lives import FIRST, SECOND
 from tests.support.recovery import orphans
-from tests.support.rig import Rig
+from tests.support.rig import Rig, eventually
 
 pytestmark = pytest.mark.iam
 
@@ -125,6 +125,10 @@ def live(rig, **keys):
     assert rig.apply(**FIRST | keys | {"nodePools": pools}).error is None
     for router in [] if "network" in keys else rig.cloud.compute.all("routers"):
         router["nats"] = router["nats"] if rig.tools else []
+    if rig.tools:
+        eventually(
+            lambda: all(each["status"]["disruptionsAllowed"] for each in rig.get("pdb", "-A")["items"])
+        )
     job = rig.apply(**SECOND | keys, prune=True)
     assert job.error is None
     leave_load_balancers(rig, gke(rig), "b")
