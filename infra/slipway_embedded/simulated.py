@@ -58,7 +58,7 @@ def forget(state: State) -> None:
 
 
 def _forget_rollouts(state: State, gone: set[str]) -> None:
-    """One that also has a real member stays, and skips the others."""
+    """One that also has a real member stays."""
     for rollout in list(state.rollouts.readable([])):
         if rollout.members and all(member.cluster_id in gone for member in rollout.members):
             state.rollouts.erase(rollout)

@@ -5,7 +5,17 @@ import subprocess
 import pytest
 
 from slipway.gitops.check import check_tree, patches
-from tests.support.fluxtrees import flux, found, kustomization, obj, patch, release, secret, write
+from tests.support.fluxtrees import (
+    external_secret,
+    flux,
+    found,
+    kustomization,
+    obj,
+    patch,
+    release,
+    secret,
+    write,
+)
 
 ENTRY = {"clusters/prod/apps.yaml": flux("apps", "apps")}
 TOP = "apps/kustomization.yaml"
@@ -70,13 +80,15 @@ def test_a_build_fails_just_where_kustomizes_does(tmp_path, tools, top, rule):
     [
         (False, kustomization("a.yaml"), ["missing-path"]),
         (True, kustomization("a.yaml"), []),
+        (True, kustomization("a.yaml", "reader.yaml"), []),
         (True, kustomization("a.yaml", "twin.yaml"), ["duplicate-object"]),
         (True, kustomization("a.yaml", components=["gone"]), ["missing-path"]),
     ],
 )
 def test_flux_forgives_only_its_own_missing_components(tmp_path, ignoring, top, errors):
     entry = flux("apps", "apps", components=["part", "absent"], ignoreMissingComponents=ignoring)
-    findings = found(tmp_path, FILES | {"clusters/prod/apps.yaml": entry, TOP: top})
+    reader = {"apps/reader.yaml": external_secret("in-the-absent-component")}
+    findings = found(tmp_path, FILES | reader | {"clusters/prod/apps.yaml": entry, TOP: top})
     assert {name for name, severity, _ in findings if severity == "error"} == set(errors)
 
 

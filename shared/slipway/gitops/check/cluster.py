@@ -72,7 +72,7 @@ class Cluster:
             spec = kustomization.spec
             self.builder.begin()
             if text(spec, "ignoreMissingComponents") == "true":
-                spec = spec | {"components": self.builder.unless_surely_missing(folder, spec)}
+                spec = spec | {"components": self.builder.components_here(folder, spec)}
             manifests = self.builder.transform(self.builder.build(folder), folder, kustomization.path, spec)
             self._record(kustomization, substitute(manifests, kustomization, self.config_maps))
 

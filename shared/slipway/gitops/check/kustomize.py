@@ -78,14 +78,13 @@ class Builder:
         certain = certain and self.paths_are_exact and not self.tree.is_file(".gitmodules")
         self._give_up("missing-path", path, f"It names {reference}, which is not in the tree.", certain)
 
-    def unless_surely_missing(self, folder: str, spec: Mapping) -> list[str]:
-        """Its components. One that an artifact or a submodule may supply stays, and is warned of."""
-        references = texts(spec, "components")
-        if not self.paths_are_exact or self.tree.is_file(".gitmodules"):
-            return references
-        local = {each: self.tree.resolve(folder, each) for each in references if not _REMOTE.search(each)}
-        missing = {each for each, found in local.items() if found and not self.tree.is_folder(found)}
-        return [each for each in references if each not in missing]
+    def components_here(self, folder: str, spec: Mapping) -> list[str]:
+        """One that is missing leaves a gap, since a variable, `include` or a submodule may supply it."""
+        found = {each: self.tree.resolve(folder, each) for each in texts(spec, "components")}
+        here = [each for each, path in found.items() if not path or self.tree.is_folder(path)]
+        if len(here) < len(found):
+            self._note_a_gap()
+        return here
 
     def _scan(self, folder: str) -> list[Manifest]:
         """Without a kustomization file, Flux takes every manifest below the folder."""
