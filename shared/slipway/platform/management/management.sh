@@ -166,8 +166,10 @@ report() {
 # uninstall NAMESPACE RELEASE. A load balancer's Service must be gone before its controller goes.
 uninstall() {
   waiting_for "$2 and its load balancer, if it has one, to be deleted"
-  helm uninstall "$2" --namespace "$1" --ignore-not-found
-  kubectl --namespace "$1" delete service --selector "app.kubernetes.io/name=$2" --timeout 5m
+  # AKS can run this twice at once, and the Helm that loses fails on a record that the other has purged.
+  helm uninstall "$2" --namespace "$1" --ignore-not-found ||
+    { sleep 1 && helm uninstall "$2" --namespace "$1" --ignore-not-found; }
+  kubectl --namespace "$1" delete service --selector "app.kubernetes.io/name=$2" --ignore-not-found --timeout 5m
 }
 
 remove_namespace() {
