@@ -13,7 +13,7 @@ from slipway.services.rollouts.conductor import conduct
 from tests.console.helpers import MARKUP
 from tests.console.test_teams import forgive
 from tests.rollouts.helpers import make
-from tests.support.rig import Rig
+from tests.support.rig import Rig, eventually
 
 pytestmark = pytest.mark.campaign
 
@@ -62,6 +62,8 @@ def test_one_is_planned_started_approved_and_finished(site, person, look):
     person.press("Add wave")
     person.reach(page.get_by_role("switch").nth(1))
     page.keyboard.press("Space")
+    # The draft is saved at the next drawing, which a reload at once can beat.
+    eventually(lambda: '"approval":true' in page.evaluate("sessionStorage['slipway.draft.rollout']"))
     page.reload()
     person.type("Soak", "1m")
     person.press("Plan")
