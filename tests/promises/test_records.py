@@ -14,17 +14,12 @@ from slipway.pricing.cache import PriceCache
 from slipway.runtime import Runtime
 from slipway.services.catalog import Catalog
 from slipway.services.idempotency import Request as Answers
-from slipway.services.inquiries import Inquiry
 from slipway.services.prices import Refreshes, _sources
-from slipway.store.identity import ControlPlane
-from slipway.store.jobs import JobReference
-from slipway.store.records import Records
 from slipway.store.signin import SignInCodes
 from slipway.store.sqlite import Database, SqliteTable, SqliteVault
 from slipway.store.state import State
 from slipway.store.table import Key, Put
 from slipway.store.tokens import NewToken
-from slipway.upkeep.live_clusters import _mended
 from slipway_embedded import gateway
 from slipway_functions import runtime as functions
 from slipway_sandbox.web import Request
@@ -37,34 +32,27 @@ READERS = {
     "access": lambda state: state.access,
     "account": lambda state: state.accounts,
     "active-job": lambda state: state.jobs._active,
-    "admission": lambda state: Records(state.table, "admission", JobReference),
     "audit": lambda state, name: state.trail(name)._chunks,
     "audit-streams": lambda state, cluster: state.trail("any").streams(cluster),
     "catalog": lambda state: Catalog(state)._own,
     "cluster": lambda state: state.clusters,
-    "control-plane": lambda state: Records(state.table, "control-plane", ControlPlane),
     "errand": lambda state: state.errands,
     "events": lambda state, job: state.jobs._events(job),
     "fleet": lambda state: state.spaces.fleet._sums,
     "fleet-share": lambda state: state.spaces.fleet._shares,
-    "inquiry": lambda state: Records(state.table, "inquiry", Inquiry),
     "inventory": lambda state, cluster: Inventory(state.table, cluster)._records,
     "job": lambda state, shard=None: state.jobs,
     "lease": lambda state, shard=None: state.leases._records if shard else state.leases._undivided,
-    "live-cluster": lambda state: state.jobs.live,
-    "mended": _mended,
     "outbox": lambda state: state.outbox._records,
     "price-refresh": lambda state: Refreshes(Runtime(state, None, ""))._records,
     "price-source": _sources,
     "request": lambda state: Answers(state.table, None, None)._records,
-    "run": lambda state, shard: state.jobs.runs,
     "sign-in": lambda state: SignInCodes(state.table, state.clock)._records,
     "simulated-prices": lambda state, cloud, region=None: prices(
         PriceCache(state.table, simulated=True), cloud, region
     ),
     "space": lambda state: state.spaces,
     "token": lambda state: state.tokens._records,
-    "unfinished": lambda state: state.jobs.unfinished,
     "visits": lambda state, subject: state.access.visits(subject),
 }
 
@@ -130,7 +118,7 @@ def get(release):
 
 
 def test_every_record_opens_and_is_written_back_with_nothing_lost(release):
-    assert {partition.split("#")[0] for partition, _, _ in release.items} <= READERS.keys()
+    assert {partition.split("#")[0] for partition, _, _ in release.items} == READERS.keys()
     missing = []
     for partition, key, data in release.items:
         kind, *rest = partition.split("#")
@@ -149,8 +137,7 @@ def test_today_declares_every_resource_under_the_same_key_type_and_name(release)
 
 def test_the_api_serves_them(release, get):
     for name, space in release.stored("space").items():
-        # While a change to its pools is half made, a cost is served as incomplete whatever is stored.
-        assert set(lost(space, get(f"/spaces/{name}"))) <= {".costComplete"}
+        assert lost(space, get(f"/spaces/{name}")) == []
         assert get(f"/spaces/{name}/file")["name"] == name
     for name, job in release.stored("job").items():
         assert lost(job, get(f"/provisioning-jobs/{name}")) == []
