@@ -39,12 +39,11 @@ def _account(name: str, request: Json, sandbox: SandboxDetails) -> tuple[Account
 
 
 def forget(state: State) -> None:
-    _forget_rollouts(state, {job.cluster_id for job in state.jobs.readable([]) if job.simulated})
+    jobs = [job for job in state.jobs.readable([]) if job.simulated]
+    _forget_rollouts(state, {job.cluster_id for job in jobs})
     for run in [run for run in state.jobs.runs.readable([]) if run.simulated]:
         state.jobs.runs.delete(run.run_id or run.id)
-    for job in list(state.jobs.readable([])):
-        if not job.simulated:
-            continue
+    for job in jobs:
         Inventory(state.table, job.cluster_id).clear()
         Credentials(state.vault, job.name, job.cluster_id).delete()
         state.access.delete(job.cluster_id)
